@@ -38,3 +38,14 @@ def test_a_patient_comes_twice_only_when_no_other_is_left(strategy):
     slides = Slides(rng.standard_normal((30, 4)), np.empty((30, 0)), np.zeros(30, bool), patients)
     picks = strategy(slides, 9, rng)
     assert (len(set(patients[picks[:6]])), len(set(picks))) == (6, 9)
+
+
+def test_rounding_noise_does_not_choose_between_the_members_of_a_pair():
+    rng = np.random.default_rng(0)
+    pairs = np.repeat(10 * np.eye(12), 2, axis=0) + rng.standard_normal((24, 12))
+
+    def picks(embeddings):
+        slides = Slides(embeddings, np.empty((24, 0)), np.zeros(24, bool))
+        return auto(slides, 12, np.random.default_rng(1)).tolist()
+
+    assert picks(pairs) == picks(pairs + 1e-6 * rng.standard_normal(pairs.shape))

@@ -93,7 +93,6 @@ def test_a_simulation_on_ray_gives_a_local_ones_results(cohort, cluster):
     rows = [(s, name, "test" if s < "s16" else "train") for s, name in cohort.truth.items()]
     options = {
         "table": write_table("all.csv", "slide_id,label,split", rows),
-        "strategy": "random",  # in so small a pool, rounding on another thread count breaks ties
         "budget": 6,
         "rounds": 2,
         "device": "cpu",

@@ -26,6 +26,7 @@ def one_of_each_kind(slides: Slides, budget: int, rng: Generator) -> Ints:
     for place, kind in enumerate(np.argsort(np.bincount(kinds), kind="stable")):
         # A member comes before any other slide, whose cosine is at most 1.
         typicality = x @ x[kinds == kind].mean(axis=0) + 2 * (kinds == kind)
+        typicality = typicality.round(9)  # the members of a pair tie, and noise must not decide
         preferred = _open(slides, picks[:place])[some]
         allowed = preferred if preferred.any() else ~np.isin(some, picks[:place])
         picks[place] = some[np.where(allowed, typicality, -np.inf).argmax()]
