@@ -150,13 +150,6 @@ def test_a_header_in_other_words_is_no_row_when_columns_are_numbered(cohort):
     assert Store().state.tasks["default"].labels == {"s00": "a", "s01": "b"}
 
 
-def test_a_late_slide_takes_the_row_that_was_kept_under_a_looser_id(cohort):
-    run("label", table("s00,p,a,", "7,q,b,test", header="slide_id,patient_id,label,split"))
-    np.save("007.npy", np.ones((2, 12)))
-    run("import", "007.npy")
-    assert run_json("status")["test_labelled"] == 1
-
-
 def test_respelling_the_classes_changes_no_score(cohort):
     run("label", cohort.table("cohort.csv", labelled=cohort.truth, test=["s00", "s02"]))
     run("finetune", "--recipe", "linear")

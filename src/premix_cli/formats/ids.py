@@ -37,7 +37,7 @@ class IdMatcher:
         return name if name in self.ids else _only(name, self._by_bare_id.get(bare(name), []))
 
     def knows(self, name: str) -> bool:
-        return bool(self.match(name) or self._loose(name))
+        return bool(self.match(name) or self.loose_matches(name))
 
     def match_all(self, names: Iterable[str]) -> tuple[dict[str, str | None], dict[str, str]]:
         """Each name's id, and those of them that are a looser match.
@@ -46,7 +46,7 @@ class IdMatcher:
         """
         matches = {name: self.match(name) for name in names}
         taken = set(matches.values())
-        free = {n: self._loose(n) for n, match in matches.items() if not match}
+        free = {n: self.loose_matches(n) for n, match in matches.items() if not match}
         loose = {n: _only(n, found) for n, found in free.items() if not taken.issuperset(found)}
         claims = Counter({bare(name): found for name, found in loose.items()}.values())
         if rivals := [name for name, found in loose.items() if claims[found] > 1]:
@@ -56,7 +56,7 @@ class IdMatcher:
             log.warning("Matched %s loosely: %s.", count(len(loose), "id"), pairs)
         return matches | loose, {name: found for name, found in loose.items() if found}
 
-    def _loose(self, name: str) -> list[str]:
+    def loose_matches(self, name: str) -> list[str]:
         """Ids that differ from `name` as a spreadsheet or a shortened list makes them differ."""
         found = self._by_loose_id.get(loosened(name))
         if found is None and bare(name) != name:  # a file's path

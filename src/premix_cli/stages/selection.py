@@ -11,6 +11,7 @@ from premix_cli.base.settings import StrPath
 from premix_cli.base.text import count, some
 from premix_cli.formats.ids import IdMatcher
 from premix_cli.formats.tables import read_rows
+from premix_cli.stages.kept_rows import adopt_kept_rows
 from premix_cli.store.cohort import Cohort
 from premix_cli.store.nodes import to_json
 from premix_cli.store.store import Place, Store
@@ -58,6 +59,7 @@ def _ids_in(file: Path, matcher: IdMatcher) -> list[str]:
 
 def open_cohort(store: Place, task: str, slides: Selection) -> tuple[Store, Cohort]:
     opened = Store.with_slides(store)
+    adopt_kept_rows(opened)  # the command that brought their slides may have been stopped
     return opened, Cohort(opened.state, task, select(slides, opened.state.slides))
 
 

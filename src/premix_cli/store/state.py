@@ -1,6 +1,7 @@
 """What a store holds now: its log, folded."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 from premix_cli.base.errors import InputError
 from premix_cli.base.features import FeatureSpace
@@ -48,6 +49,7 @@ class State:
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     slide_entries: dict[str, int] = field(default_factory=dict)
     checkpoint_entries: dict[str, int] = field(default_factory=dict)
+    kept_entries: dict[str, int] = field(default_factory=dict)  # of ids that then had no slide
 
     def apply(self, change: Change) -> None:
         self.entries += 1
@@ -72,6 +74,8 @@ class State:
                 task.drawn -= change.splits.keys()
                 self.patients.update(change.patients)
                 self.sites.update(change.sites)
+                named = chain(change.labels, change.splits, change.patients, change.sites)
+                self.kept_entries.update({s: self.entries for s in named if s not in self.slides})
             case RoundOpened():
                 task = self._task(change.task)
                 task.rounds[change.round.number] = change.round
