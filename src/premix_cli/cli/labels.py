@@ -10,7 +10,7 @@ from premix_cli.base.errors import InputError
 from premix_cli.base.settings import DEFAULT_BUDGET, DEFAULT_TASK, StrategyName
 from premix_cli.base.text import count, some, tally
 from premix_cli.cli import options
-from premix_cli.cli.command import Output
+from premix_cli.cli.command import Output, call
 
 
 def label(
@@ -31,17 +31,7 @@ def label(
     """Record labels, and patients, sites and splits where the tables have them."""
     from premix_cli.stages.label import label
 
-    result = label(
-        tables,
-        classes=None if classes is None else classes.split(","),
-        id_column=id_column,
-        label_column=label_column,
-        patient_column=patient_column,
-        overwrite=overwrite,
-        task=task,
-        slides=slides,
-        store=store,
-    )
+    result = call(label, {**locals(), "classes": None if classes is None else classes.split(",")})
     lines = [
         f"Matched {count(result.matched, 'slide')}; {count(result.new_labels, 'new label')}.",
         f"Labelled: {result.labelled - result.test:,} for training and {result.test:,} for "

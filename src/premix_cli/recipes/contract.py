@@ -26,7 +26,8 @@ class Prediction:
 
 
 class Classifier(Protocol):
-    def predict(self, bags: Bags) -> Prediction: ...
+    def predict(self, bags: Bags) -> Prediction:
+        """It reads each bag once, whole."""
 
     def evidence(self, bag: Bags) -> Floats:
         """[rows, classes]: how strongly each region of one bag speaks for each class, in logits."""
