@@ -195,7 +195,7 @@ def test_the_whole_loop_on_real_lung_slides(data):
     [
         (premix.pretrain, {}, "alpha beta gamma mix_concentration off_diagonal"),
         (premix.pretrain, {"method": "simclr"}, "temperature"),
-        (premix.pretrain, {"mix": False}, "off_diagonal"),
+        (premix.pretrain, {"mix": False}, "off_diagonal bias_learning_rate"),
         (premix.finetune, {"recipe": "scratch", "mixing": "2"}, "mix_concentration"),
     ],
 )
@@ -204,6 +204,19 @@ def test_every_hyperparameter_changes_the_weights(labelled, stage, base, options
     changes += [{}, {"batch_size": 7}, {"max_regions": 2}]
     trained = {weights(stage(epochs=2, **base, **each).checkpoint).tobytes() for each in changes}
     assert len(trained) == len(changes)
+
+
+def test_the_matrices_rate_leaves_that_of_biases_and_norms_alone(cohort):
+    """Raised with it, theirs blows the norms up and collapses the embeddings."""
+
+    def after_one_step(rate):
+        name = premix.pretrain(epochs=1, batch_size=48, learning_rate=rate).checkpoint
+        store = Store()
+        return store.weights(store.state.checkpoint(name))
+
+    slow, fast = after_one_step(0.2), after_one_step(12.8)
+    changed = {name for name in slow if not np.array_equal(slow[name], fast[name])}
+    assert changed == {name for name, values in slow.items() if values.ndim == 2}
 
 
 def test_a_classifier_can_be_the_start_and_its_labels_count_as_seen(cohort):

@@ -24,6 +24,7 @@ class Pretraining:
     epochs: int = 700
     batch_size: int = 32
     learning_rate: float | None = None
+    bias_learning_rate: float = 0.0048  # under LARS, which adapts only the matrices' rate
     weight_decay: float | None = None
     alpha: float = 1.0
     beta: float = 0.5
@@ -45,6 +46,7 @@ class Pretraining:
         )
         weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
         require_not_negative(
+            bias_learning_rate=self.bias_learning_rate,
             weight_decay=self.weight_decay,
             off_diagonal=self.off_diagonal,
             seed=self.seed,

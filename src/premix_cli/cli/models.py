@@ -29,8 +29,13 @@ def pretrain(
     batch_size: options.BatchSize = Pretraining.batch_size,
     learning_rate: Annotated[
         float | None,
-        tuning("The peak rate; for barlow, at a batch of 256.", "0.2; 2e-4 for simclr"),
+        tuning(
+            "The peak rate; for barlow, the matrices' at a batch of 256.", "0.2; 2e-4 for simclr"
+        ),
     ] = None,
+    bias_learning_rate: Annotated[
+        float, tuning("For barlow, the peak rate of biases and norms at a batch of 256.")
+    ] = Pretraining.bias_learning_rate,
     weight_decay: Annotated[float | None, tuning("Weight decay.", "1e-6; 1e-5 for simclr")] = None,
     alpha: Annotated[
         float, tuning("The weight of the loss between the two views.")

@@ -95,5 +95,6 @@ def _optimiser(model: nn.Module, settings: Pretraining, batch: int) -> Optimiser
     if settings.method == "simclr":
         decay = 1e-5 if decay is None else decay
         return Adam(model, rate=rate or 2e-4, betas=(0.5, 0.9), weight_decay=decay)
-    rate, decay = (rate or 0.2) * batch / 256, 1e-6 if decay is None else decay
-    return Lars(model, rate=rate, bias_rate=0.024 * rate, weight_decay=decay)
+    rate, bias_rate = (each * batch / 256 for each in (rate or 0.2, settings.bias_learning_rate))
+    decay = 1e-6 if decay is None else decay
+    return Lars(model, rate=rate, bias_rate=bias_rate, weight_decay=decay)
