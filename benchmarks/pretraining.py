@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
-from benchmarks.accuracy import kept_store, rows_of
+from benchmarks.accuracy import TASKS, kept_store, rows_of
 from benchmarks.measure import public_data, show
 from premix_cli.models.aggregator import Aggregator
 from premix_cli.recipes.embedding import label_free_embeddings
@@ -18,34 +18,51 @@ from premix_cli.trainer.weights import weights_of
 
 def run(scratch, device):
     store = Store(kept_store(scratch))
-    rows = [row for row in rows_of(public_data() / "tcga/lung.csv") if row["split"] == "train"]
-    bags = StoredBags(store, [row["slide_id"] for row in rows])
-    labels, patients = ([row[column] for row in rows] for column in ("label", "patient_id"))
+    tables = [rows_of(public_data() / f"tcga/{task}.csv") for task in TASKS]
+    tables = [[row for row in rows if row["split"] == "train"] for rows in tables]
+    bags = [StoredBags(store, [row["slide_id"] for row in rows]) for rows in tables]
     with seeded(0):
-        initial = weights_of(Aggregator(bags.width))
+        initial = weights_of(Aggregator(bags[0].width))
     trained = {
         c.name: store.weights(c) for c in store.state.checkpoints.values() if c.kind == "pretrain"
     }
+    print(f" the median matrix's movement; effective rank; a probe's AUC x 100 on {TASKS}")
     for name, weights in {"mean features": None, "untrained": initial, **trained}.items():
-        embeddings = label_free_embeddings(bags, weights, device)
-        variances = np.linalg.eigvalsh(np.cov(embeddings.T)).clip(min=1e-12)
-        shares = variances / variances.sum()
-        probe = LogisticRegression(C=0.1, max_iter=1000)
-        scores = cross_val_predict(
-            probe,
-            scale(embeddings.astype(float)),
-            labels,
-            groups=patients,
-            cv=GroupKFold(),
-            method="decision_function",
-        )
-        moved = [
-            np.linalg.norm(w - initial[n]) / np.linalg.norm(initial[n])
-            for n, w in (weights or initial).items()
-            if w.ndim > 1
-        ]
-        rank, probed = np.exp(-shares @ np.log(shares)), roc_auc_score(labels, scores)
+        embeddings = [label_free_embeddings(each, weights, device) for each in bags]
         show(
-            f"{name}: movement, effective rank, probe",
-            f"{np.median(moved):.2f} {rank:.0f} {probed:.3f}",
+            name,
+            f"{movement(weights or initial, initial):4.0%}",
+            f"{effective_rank(np.concatenate(embeddings)):4.0f}",
+            *(f"{100 * probe(*each):5.1f}" for each in zip(embeddings, tables, strict=True)),
         )
+
+
+def movement(weights, initial):
+    matrices = [name for name, values in initial.items() if values.ndim > 1]
+    norm = np.linalg.norm
+    return np.median(
+        [norm(weights[name] - initial[name]) / norm(initial[name]) for name in matrices]
+    )
+
+
+def effective_rank(embeddings):
+    """exp(the entropy of the principal axes' shares of the variance): 1 after a collapse."""
+    variances = np.linalg.eigvalsh(np.cov(embeddings.T)).clip(min=1e-12)
+    shares = variances / variances.sum()
+    return np.exp(-shares @ np.log(shares))
+
+
+def probe(embeddings, rows):
+    """Logistic regression on the frozen embeddings, cross-validated by patient."""
+    labels, patients = ([row[column] for row in rows] for column in ("label", "patient_id"))
+    scores = cross_val_predict(
+        LogisticRegression(C=0.1, max_iter=1000),
+        scale(embeddings.astype(float)),
+        labels,
+        groups=patients,
+        cv=GroupKFold(),
+        method="predict_proba",
+    )
+    return roc_auc_score(
+        labels, scores[:, 1] if scores.shape[1] == 2 else scores, multi_class="ovr"
+    )
