@@ -1,4 +1,4 @@
-"""Whether the pre-trained checkpoints in PREMIX_STORE have moved, and have not collapsed."""
+"""Whether the pre-trained checkpoints in PREMIX_STORE have moved or collapsed, and what they learnt."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -26,7 +26,11 @@ def run(scratch, device):
     trained = {
         c.name: store.weights(c) for c in store.state.checkpoints.values() if c.kind == "pretrain"
     }
-    print(f" the median matrix's movement; effective rank; a probe's AUC x 100 on {TASKS}")
+    lengths = bags[0].lengths
+    sizes = np.digitize(lengths, np.quantile(lengths, np.arange(1, 10) / 10))
+    sites = [row["site"] for row in tables[0]]
+    print(f" the median matrix's movement; effective rank; a probe's AUC x 100 on {TASKS};")
+    print(f" the share of the variance in {TASKS[0]} between sites, and between tenths by bag size")
     for name, weights in {"mean features": None, "untrained": initial, **trained}.items():
         embeddings = [label_free_embeddings(each, weights, device) for each in bags]
         show(
@@ -34,6 +38,7 @@ def run(scratch, device):
             f"{movement(weights or initial, initial):4.0%}",
             f"{effective_rank(np.concatenate(embeddings)):4.0f}",
             *(f"{100 * probe(*each):5.1f}" for each in zip(embeddings, tables, strict=True)),
+            *(f"{share_between(groups, embeddings[0]):4.0%}" for groups in (sites, sizes)),
         )
 
 
@@ -50,6 +55,14 @@ def effective_rank(embeddings):
     variances = np.linalg.eigvalsh(np.cov(embeddings.T)).clip(min=1e-12)
     shares = variances / variances.sum()
     return np.exp(-shares @ np.log(shares))
+
+
+def share_between(groups, embeddings):
+    within = sum(
+        np.square(own - own.mean(0)).sum()
+        for own in (embeddings[np.array(groups) == group] for group in set(groups))
+    )
+    return 1 - within / np.square(embeddings - embeddings.mean(0)).sum()
 
 
 def probe(embeddings, rows):
