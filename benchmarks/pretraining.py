@@ -1,4 +1,4 @@
-"""Whether the pre-trained checkpoints in PREMIX_STORE have moved or collapsed, and what they learnt."""
+"""Whether the checkpoints in PREMIX_STORE have moved or collapsed, and what they learnt."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
