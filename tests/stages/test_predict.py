@@ -7,9 +7,6 @@ import pytest
 from safetensors import safe_open
 
 from premix_cli import api as premix
-from premix_cli.evaluation.familiarity import unfamiliar
-from premix_cli.store.reading import StoredBags
-from premix_cli.store.store import Store
 from tests.helpers import read_table, run, run_json, write_table
 
 
@@ -59,24 +56,3 @@ def test_a_saved_classifier_gives_the_same_rows_without_its_store_and_names_nobo
     options = "--model", "model.safetensors", "wide.npy"
     assert "takes 12 numbers" in run("predict", *options, "--store", "other", status=2).stderr
     assert "premix save" in run("predict", "--model", "wide.npy", status=2).stderr
-
-
-@pytest.mark.parametrize("recipe", ["auto", "scratch", "linear"])
-def test_one_read_of_each_bag_gives_both_the_prediction_and_the_mark(cohort, recipe, monkeypatch):
-    ids = sorted(cohort.truth)
-    run("label", cohort.table("cohort.csv", labelled=ids[:30]))
-    run("finetune", "--recipe", recipe, "--epochs", 1)
-    bags = StoredBags(Store(), ids)
-    means = np.stack([bags.read(n).mean(axis=0, dtype=float) for n in range(len(ids))])
-    expected = unfamiliar(means[:30], means[30:])
-    reads, read = [], StoredBags.read
-
-    def counted(bags, index, rows=None):
-        reads.append(bags.ids[index])
-        return read(bags, index, rows)
-
-    monkeypatch.setattr(StoredBags, "read", counted)
-    rows = premix.predict(slides=ids[30:]).predictions
-    assert sorted(reads) == ids
-    assert [row["unfamiliar"] for row in rows] == expected.tolist()
-    assert 0 < expected.sum() < len(expected)

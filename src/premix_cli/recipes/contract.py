@@ -26,8 +26,7 @@ class Prediction:
 
 
 class Classifier(Protocol):
-    def predict(self, bags: Bags) -> Prediction:
-        """It reads each bag once, whole."""
+    def predict(self, bags: Bags) -> Prediction: ...
 
     def evidence(self, bag: Bags) -> Floats:
         """[rows, classes]: how strongly each region of one bag speaks for each class, in logits."""

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from premix_cli.base.arrays import Features, Floats, Ints, Weights
+from premix_cli.base.arrays import Floats, Ints, Weights
 from premix_cli.base.bags import Bags
 from premix_cli.base.progress import track
 from premix_cli.models.aggregator import Aggregator, pool
@@ -52,17 +52,14 @@ def _merge_chunks(chunks: Floats, owners: Ints) -> Floats:
     return merged
 
 
-def mean_of(bag: Features) -> Floats:
-    # torch widens float16 many times faster than NumPy does.
-    sums = [block.float().sum(0) for block in torch.from_numpy(bag).split(4096)]
-    return torch.stack(sums).sum(0).div(len(bag)).numpy()
-
-
 def mean_pool(bags: Bags) -> Floats:
     means = np.empty((len(bags), bags.width), np.float32)
     with track("Reading slides", len(bags), "slides") as job:
         for index in range(len(bags)):
-            means[index] = mean_of(bags.read(index))
+            # torch widens float16 many times faster than NumPy does.
+            blocks = torch.from_numpy(bags.read(index)).split(4096)
+            total = torch.stack([block.float().sum(0) for block in blocks]).sum(0)
+            means[index] = total.numpy() / bags.lengths[index]
             job.advance()
     return means
 

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from premix_cli.base.arrays import Features, Ints
 from premix_cli.base.errors import InputError
 from premix_cli.base.progress import log
 from premix_cli.base.settings import DEFAULT_TASK, StrPath, require_choice
@@ -17,7 +16,7 @@ from premix_cli.evaluation.familiarity import unfamiliar
 from premix_cli.formats.embeddings import require_free, write_embeddings
 from premix_cli.formats.files import as_paths
 from premix_cli.formats.model_file import Model
-from premix_cli.recipes.embedding import mean_of
+from premix_cli.recipes.embedding import mean_pool
 from premix_cli.recipes.table import RECIPES
 from premix_cli.stages.classifiers import find_classifier, widen
 from premix_cli.stages.newcomers import require_space, take_in
@@ -26,7 +25,6 @@ from premix_cli.stages.selection import Selection, open_cohort
 from premix_cli.store.cohort import Cohort
 from premix_cli.store.reading import StoredBags
 from premix_cli.store.records import Failure
-from premix_cli.store.store import Store
 from premix_cli.trainer.device import Device
 
 By = Literal["slide", "patient"]
@@ -40,19 +38,6 @@ class Predictions:
     # slide_id or patient_id, prediction, p_<class> for each class, trained_on, unsure, unfamiliar
     predictions: list[dict[str, str | float | bool]]
     failed: list[Failure]
-
-
-class _AveragedBags(StoredBags):
-    """Notes each bag's mean as the classifier reads it, so that a large store is read only once."""
-
-    def __init__(self, store: Store, ids: list[str]) -> None:
-        super().__init__(store, ids)
-        self.means = np.full((len(ids), self.width), np.nan, np.float32)
-
-    def read(self, index: int, rows: Ints | None = None) -> Features:
-        bag = super().read(index, rows)
-        self.means[index] = mean_of(bag)
-        return bag
 
 
 def predict(
@@ -85,7 +70,7 @@ def predict(
             raise InputError("Only --model takes slides. Otherwise, `premix extract` them first.")
         slides, failed = take_in(new, applied.card.space, weights, slide_mpp, device, slides, store)
     opened, cohort = open_cohort(store, task, slides)
-    members, bags = _members(cohort, by), _AveragedBags(opened, cohort.slides)
+    members, bags = _members(cohort, by), StoredBags(opened, cohort.slides)
     if applied:
         require_space(applied.card.space, bags.space)
         name, classes = str(model), applied.card.classes
@@ -98,7 +83,7 @@ def predict(
         RECIPES[applied.card.settings.recipe].load(applied.weights, chosen_device).predict(bags)
     )
     probabilities = widen(prediction.probabilities, applied.card.classes, classes)
-    strange = unfamiliar(applied.familiar, bags.means)
+    strange = unfamiliar(applied.familiar, mean_pool(bags))
     seen = np.isin([content_of(opened.state.slides[s]) for s in bags.ids], applied.card.trained_on)
     if embeddings is not None:
         write_embeddings(Path(embeddings), bags.ids, prediction.embeddings)
